@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from radpath.nets import winograd
-from radpath.nets.layers import BatchNorm, Normalize, average_moving_statistics
+from radpath.nets.layers import BatchNorm, Normalize, Swish, average_moving_statistics
 from radpath.nets.spatial import Conv, PaddedMaxPool
 
 GAMMA, BETA = np.float32([0.5, 1.0, 2.0]), np.float32([-1.0, 0.0, 1.0])
@@ -57,10 +57,10 @@ def run(strategy, step, shares):
     return strategy.experimental_local_results(results)
 
 
-def with_gradients(layer, x):
+def with_gradients(layer, x, training=True):
     with tf.GradientTape() as tape:
         tape.watch(x)
-        y = layer(x, training=True)
+        y = layer(x, training=training)
         loss = tf.reduce_sum(y**3)
     return y, *tape.gradient(loss, [x, layer.trainable_weights[0].value])
 
@@ -147,12 +147,32 @@ def test_winograd_and_its_gradients_equal_the_sums_that_define_them(size):
     assert_allclose(dkernel, np.einsum("nyxcij,nyxk->ijck", windows(x), dy), atol=5e-3)
 
 
-@pytest.mark.parametrize(("window", "padded"), [(1, True), (3, True), (3, False)])
-def test_a_convolution_is_the_same_in_training_and_inference(window, padded):
-    layer = Conv(64, (window, window), padded=padded, initializer=keras.initializers.HeNormal(0))
-    x = noise(2, 17, 18, 64)
+@pytest.mark.parametrize(
+    ("filters", "window", "stride"),
+    [(64, 1, 1), (64, 3, 1), (64, 3, 2), (None, 5, 1), (None, 5, 2)],
+)
+def test_a_convolution_and_its_gradients_are_the_same_in_training_and_inference(
+    filters, window, stride
+):
+    layer = Conv(filters, (window, window), stride, initializer=keras.initializers.HeNormal(0))
+    x = tf.constant(noise(2, 17, 18, 64))
     assert winograd.pays(17, 18, 64)
-    assert_allclose(layer(x, training=True), layer(x), atol=2e-4)
+    for tuned, plain in zip(with_gradients(layer, x), with_gradients(layer, x, False), strict=True):
+        assert_allclose(tuned, plain, atol=1e-4 * np.abs(plain).max())
+
+
+def test_swish_and_its_gradient_follow_the_definition():
+    def swish(x):
+        return x / (1 + np.exp(-x))
+
+    x = tf.constant(noise(2, 3, 4))
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = Swish()(x, training=True)
+    exact = x.numpy().astype(float)
+    assert_allclose(y, swish(exact), atol=1e-5)
+    slope = (swish(exact + 1e-6) - swish(exact - 1e-6)) / 2e-6
+    assert_allclose(tape.gradient(y, x, 3 * tf.ones_like(y)), 3 * slope, atol=1e-5)
 
 
 def test_convolutions_take_an_empty_batch():
@@ -167,6 +187,8 @@ def test_convolutions_take_an_empty_batch():
     assert_array_equal(dkernel, 0)
 
 
-def test_padding_never_wins_the_maximum():
-    x = -np.arange(1, 17, dtype=np.float32).reshape(1, 4, 4, 1)
-    assert_array_equal(PaddedMaxPool()(x)[0, :, :, 0], [[-1, -2], [-5, -6]])
+@pytest.mark.parametrize("size", [(4, 4), (5, 5), (4, 5)])
+def test_pooling_pads_both_sides_and_padding_never_wins_the_maximum(size):
+    x = -np.abs(noise(1, *size, 1))
+    windows = sliding_window_view(np.pad(x[0, :, :, 0], 1, constant_values=-np.inf), (3, 3))
+    assert_array_equal(PaddedMaxPool()(x)[0, :, :, 0], windows[::2, ::2].max(axis=(2, 3)))

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers
 
+from radpath.nets.layers import Swish
 from radpath.nets.parts import Parts
 from radpath.nets.spatial import PaddedMaxPool
 
@@ -47,6 +48,8 @@ class Application:
                 return x
             case layers.BatchNormalization():
                 return parts.norm(x, name, self.epsilon)
+            case layers.Activation() if layer.activation is keras.activations.silu:
+                return Swish(name=name)(x)
             case layers.SeparableConv2D():
                 x = parts.conv(x, f"{name}.conv1", None, layer.kernel_size)
                 return parts.conv(x, f"{name}.pointwise", layer.filters, (1, 1))

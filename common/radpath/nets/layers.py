@@ -1,4 +1,4 @@
-"""Input scaling, and batch normalisation with PyTorch's arithmetic on TensorFlow's fused kernel."""
+"""Layers that act on each pixel: input scaling, swish, and PyTorch's batch normalisation."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +8,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+
+from radpath.nets import gradients
 
 Shape = tuple[int | None, ...]
 
@@ -39,6 +41,20 @@ def read(layer: keras.Layer, variable: keras.Variable) -> tf.Tensor:
     with tf.init_scope():
         value = tf.convert_to_tensor(variable.value).numpy()
     return tf.constant(value)
+
+
+def on_cpu() -> bool:
+    return not tf.config.get_visible_devices("GPU")
+
+
+class Swish(keras.layers.Layer):
+    """x × sigmoid(x)."""
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return gradients.swish(x) if training and on_cpu() else keras.activations.silu(x)
+
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return shape
 
 
 class Normalize(keras.layers.Layer):

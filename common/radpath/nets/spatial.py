@@ -9,8 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from radpath.nets import winograd
-from radpath.nets.layers import Shape, read, weights_are_fixed
+from radpath.nets import gradients, winograd
+from radpath.nets.layers import Shape, on_cpu, read, weights_are_fixed
 
 Pair = tuple[int, int]
 
@@ -42,33 +42,35 @@ class Conv(keras.layers.Layer):
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         kernel = read(self, self.kernel)
         # Inference keeps plain convolutions: they fuse with what follows, and can be quantised.
-        learning = training and self.trainable
-        if learning and _on_cpu() and x.dtype == tf.float32 and self.filters and self.stride == 1:
-            y = self._by_matrix_products(x, kernel)
+        if training and self.trainable and on_cpu():
+            y = self._for_learning(x, kernel)
         else:
-            y = self._directly(x, kernel)
+            y = self._directly(x, kernel, pad_first=not self.filters)
         return tf.nn.bias_add(y, read(self, self.bias)) if self.use_bias else y
 
-    def _by_matrix_products(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    def _for_learning(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        """The same sums, in the form whose gradients a CPU computes soonest."""
         _, height, width, channels = x.shape
-        if self.window == (1, 1):
-            y = tf.reshape(x, [-1, channels]) @ tf.reshape(kernel, kernel.shape[2:])
-            return tf.reshape(y, [-1, height, width, self.filters])
-        if self.window == (3, 3) and winograd.pays(height, width, min(kernel.shape[2:])):
-            y = winograd.convolve(x, kernel)
-            return y if any(self.margins) else y[:, 1:-1, 1:-1]
-        return self._directly(x, kernel)
+        if x.dtype == tf.float32 and not self.filters and min(self.margins) > 1:
+            return gradients.wide_depthwise(x, kernel, self.stride)
+        if x.dtype == tf.float32 and self.filters and self.stride == 1:
+            if self.window == (1, 1):
+                y = tf.reshape(x, [-1, channels]) @ tf.reshape(kernel, kernel.shape[2:])
+                return tf.reshape(y, [-1, height, width, self.filters])
+            if self.margins == [1, 1] and winograd.pays(height, width, min(kernel.shape[2:])):
+                return winograd.convolve(x, kernel)
+        # oneDNN has no gradient for explicit padding, and TensorFlow's own is slow.
+        return self._directly(x, kernel, pad_first=True)
 
-    def _directly(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    def _directly(self, x: tf.Tensor, kernel: tf.Tensor, pad_first: bool) -> tf.Tensor:
         strides = [1, self.stride, self.stride, 1]
         convolve = tf.nn.conv2d if self.filters else tf.nn.depthwise_conv2d
         if self.stride == 1 or not any(self.margins):
             return convolve(x, kernel, strides, "SAME" if any(self.margins) else "VALID")
         padding = [[0, 0], *([margin, margin] for margin in self.margins), [0, 0]]
-        if self.filters and not (x.dtype == tf.bfloat16 and _on_cpu()):
-            return convolve(x, kernel, strides, padding)
-        # oneDNN has no gradient for explicit padding, and here TensorFlow's own is slow.
-        return convolve(tf.pad(x, padding), kernel, strides, "VALID")
+        if pad_first:
+            return convolve(tf.pad(x, padding), kernel, strides, "VALID")
+        return convolve(x, kernel, strides, padding)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         sides = [
@@ -89,6 +91,8 @@ class PaddedMaxPool(keras.layers.Layer):
         self.beside_relu = beside_relu
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if all(side and side % 2 for side in x.shape[1:3]):
+            return tf.nn.max_pool2d(x, 3, 2, "SAME")  # On odd sizes it pads both sides alike.
         # XLA and LiteRT have no pooling with explicit padding.
         margins = [[0, 0], [1, 1], [1, 1], [0, 0]]
         if self.beside_relu:
@@ -102,7 +106,3 @@ class PaddedMaxPool(keras.layers.Layer):
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return (shape[0], *(side and (side + 1) // 2 for side in shape[1:3]), shape[-1])
-
-
-def _on_cpu() -> bool:
-    return not tf.config.get_visible_devices("GPU")
