@@ -15,6 +15,7 @@ py_library(
         deps = [":shared"],
     )
     for name in [
+        "commands",
         "histology",
         "predict",
         "race",

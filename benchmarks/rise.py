@@ -2,12 +2,12 @@
 
 import argparse
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import ask_peer, report
+from benchmarks.harness import ask_peer, best_time, report
 from cxr.classifier import load_classifier
 from cxr.images import read_for
 from cxr.kinds import RUN
@@ -15,7 +15,7 @@ from cxr.saliency import methods
 from cxr.saliency.rise import Masks
 from radpath.folders import open_folder
 
-_CONVERGED, _PUBLISHED, _OURS = 4000, 4000, (64, 125, 250, 500, 1000)
+_CONVERGED, _PUBLISHED, _OURS = 4000, 4000, range(200, 1001, 100)
 
 
 def closeness(maps: np.ndarray, converged: np.ndarray) -> float:
@@ -41,18 +41,13 @@ def main() -> None:
             )
             goal = closeness(np.load(out), converged)
         for count in _OURS:
-            began = time.perf_counter()
-            reached = closeness(methods.rise(classifier, Masks(count, size))(image).maps, converged)
-            check = f"correlation {reached:.2f} against {goal:.2f}"
-            if reached >= goal or count == _OURS[-1]:
-                report(
-                    f"RISE, {path.name}, {count} masks",
-                    time.perf_counter() - began,
-                    peer,
-                    "s",
-                    check,
-                )
+            explain = methods.rise(classifier, Masks(count, size))
+            if (reached := closeness(explain(image).maps, converged)) >= goal:
                 break
+        # Neither side's time includes loading and compiling its network.
+        seconds = best_time(partial(explain, image), 1)
+        check = f"correlation {reached:.3f} against {goal:.3f}"
+        report(f"RISE, {path.name}, {count} masks", seconds, peer, "s", check)
 
 
 if __name__ == "__main__":

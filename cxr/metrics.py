@@ -24,10 +24,8 @@ def label_predictions(
 ) -> Predictions:
     """Scores beside the data's labels, matched by name. A finding that it lacks is UNKNOWN."""
     rows = data.rows(split)
-    labels = truth(data.labels(rows), blank)
-    labels = np.column_stack([labels, np.full(len(rows), UNKNOWN)])[
-        :, match_findings(findings, data)
-    ]
+    labels = np.column_stack([truth(data.labels(rows), blank), np.full(len(rows), UNKNOWN)])
+    labels = labels[:, match_findings(findings, data)]
     about = rows[["id", "patient", "study", "view", "sex", "age"]].reset_index(drop=True)
     return Predictions(about, tuple(findings), labels, scores)
 

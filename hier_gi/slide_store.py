@@ -21,12 +21,12 @@ from hier_gi.tiling import balancing_overlaps
 from radpath.console import progress, say
 from radpath.data.dataset import RECORDS
 from radpath.data.leaks import refuse_shared_images
-from radpath.data.records import Record, plan_shards, write_shard
+from radpath.data.records import Record, plan_shards, shard_name, write_shard
 from radpath.data.rejects import REJECTED, report_rejects, too_many
 from radpath.data.safe_csv import write_csv
 from radpath.errors import UserError
 from radpath.executor import run_units
-from radpath.files import digest, read_json
+from radpath.files import read_json
 
 WORK = "work"  # Holds the jobs' results until the data is complete.
 LEDGER = "ledger.csv"
@@ -183,8 +183,8 @@ def _write_shards(records: Path, tiles: pd.DataFrame, shape: tuple[int, int, int
     shards = []
     with progress("Writing", len(tiles), "tile") as bar:
         for rows in plan_shards(tiles):
-            content = digest(rows[["record", "pixel_digest", COARSE_LABEL, FINE_LABEL]].to_csv())
-            shard = records / f"{rows['split'].iloc[0]}-{content[:12]}.tfrecord"
+            content = rows[["record", "pixel_digest", COARSE_LABEL, FINE_LABEL]].to_csv()
+            shard = records / shard_name(rows, content)
             if not shard.exists():
                 write_shard(shard, read(rows))
             shards.append(rows.assign(shard=shard.name))

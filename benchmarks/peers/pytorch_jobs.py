@@ -85,6 +85,8 @@ def predict(run: str, size: int, files: str) -> dict[str, Any]:
 def rise(run: str, size: int, file: str, masks: int, out: str) -> float:
     """The published estimator, with a 7 × 7 grid. Saves the maps and gives the seconds."""
     model, image = _from_run(run), _normalised(_read(Path(file), size)[None])
+    for _ in range(_WARM_UP):
+        _logits(model, torch.zeros(8, 1, size, size))
     cell, maps, began = math.ceil(size / 7), torch.zeros(()), time.perf_counter()
     for _ in range(masks // 8):
         grids = functional.pad((torch.rand(8, 1, 7, 7) < 0.5).float(), [1] * 4, "reflect")

@@ -18,6 +18,7 @@ from absl import flags
 from radpath.console import mute_native_logs
 from radpath.errors import UserError
 from radpath.settings import build, rule_of, type_of
+from radpath.worker import collect_garbage_seldom
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ def main(program: str, package: ModuleType) -> None:
         else:
             values = parse_flags(commands[name].settings, arguments)
             mute_native_logs()
+            collect_garbage_seldom()
             commands[name](**values)
     except UserError as error:
         sys.exit(f"{program}: {error}")

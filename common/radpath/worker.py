@@ -5,6 +5,7 @@ worker, and leaves children training, with their folders locked, after the paren
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -70,7 +71,16 @@ def call_in_new_process(function: Callable[[Any], Any], unit: Any) -> Any:
         worker.stop()
 
 
+def collect_garbage_seldom() -> None:
+    """For processes of our own: importing TensorFlow and tracing make many objects that last.
+
+    At Python's default pace, searching them for cycles takes a seventh of the start-up.
+    """
+    gc.set_threshold(100_000)
+
+
 def _serve() -> None:
+    collect_garbage_seldom()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a unit prints must stay out of the replies.
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()

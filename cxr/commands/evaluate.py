@@ -19,10 +19,8 @@ from radpath.scoring.predictions import Predictions
 
 def run(settings: Evaluate) -> dict[str, Any]:
     trained = open_folder(settings.run, RUN)
-    with evaluation(trained, settings, DATA, partial(_score, trained, settings.split)) as (
-        out,
-        table,
-    ):
+    score = partial(_score, trained, settings.split)
+    with evaluation(trained, settings, DATA, score) as (out, table):
         if not out.complete:
             figures = out.details | measure(
                 table, trained.details["thresholds"], settings.bootstraps

@@ -36,6 +36,7 @@ def run(settings: Export) -> Path:
         return mean_auc(labels, outputs["scores"])
 
     product = Product(
+        program="cxr",
         run=trained,
         models=classifier.networks,
         score=classifier.__call__,

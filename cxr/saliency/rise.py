@@ -31,9 +31,8 @@ class Masks:
     def batches(self, batch_size: int) -> Iterator[np.ndarray]:
         """The masks as float32 [batch, size, size]."""
         for start in range(0, self.count, batch_size):
-            yield self._spread(self._upsamplers, slice(start, start + batch_size)).astype(
-                np.float32
-            )
+            masks = self._spread(self._upsamplers, slice(start, start + batch_size))
+            yield masks.astype(np.float32)
 
     def maps(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the scores under each mask: each finding's map, and how well two halves agree."""

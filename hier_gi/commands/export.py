@@ -44,6 +44,7 @@ def run(settings: Export) -> Path:
         return float(np.mean([auc(classes == c, outputs["scores"][:, c]) for c in present]))
 
     product = Product(
+        program="hier-gi",
         run=trained,
         models=[classifier.network],
         score=classifier.__call__,

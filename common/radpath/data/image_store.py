@@ -1,6 +1,9 @@
 """Stores image files as shards with a record for each, resuming an earlier attempt."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +14,29 @@ from radpath.console import progress
 from radpath.data.dataset import LABEL, RECORDS
 from radpath.data.images import read_each, read_file
 from radpath.data.leaks import DIGESTS
-from radpath.data.records import Record, plan_shards, write_shard
+from radpath.data.records import Record, plan_shards, shard_name, write_shard
 from radpath.data.rejects import REJECTED, report_rejects, too_many
 from radpath.data.safe_csv import read_csv, write_csv
 from radpath.errors import UserError
 from radpath.files import digest
 
 Decoder = Callable[[bytes], np.ndarray]
+
+
+@dataclass(frozen=True)
+class _Shard:
+    rows: pd.DataFrame
+    path: Path
+
+    @property
+    def receipt(self) -> Path:
+        """Holds each row's digests and reason for rejection."""
+        return self.path.with_suffix(".csv")
+
+    @cached_property
+    def is_stored(self) -> bool:
+        # A shard with rejects is read again: a permission or a network share may have been mended.
+        return self.receipt.exists() and not read_csv(self.receipt)["reason"].any()
 
 
 def store_images(
@@ -27,14 +46,31 @@ def store_images(
 
     `rows` have an id, split, record, file, stamp and labels.
     """
+
+    def read(path: Path) -> tuple[str, np.ndarray]:
+        content = read_file(path)
+        return digest(content), decode(content)
+
     # Missing files are known at once, and too many of them end the command before any decoding.
     rejects = dict.fromkeys(rows["id"][rows["stamp"] == "missing"], "the file is missing")
+    shards = [
+        _Shard(part, out / RECORDS / shard_name(part, f"{shape}{content}"))
+        for part in plan_shards(rows)
+        for content in [part.drop(columns="file").to_csv()]
+    ]
+    # One stream for all shards keeps the cores decoding while a shard is closed.
+    files = (Path(file) for shard in shards if not shard.is_stored for file in shard.rows["file"])
     stored = []
-    with progress("Preparing", len(rows)) as bar:
-        for shard in plan_shards(rows):
+    with progress("Preparing", len(rows)) as bar, closing(read_each(read, files)) as results:
+        for shard in shards:
             if too_many(len(rejects), len(rows), max_rejected):
                 break
-            done = _store_shard(out / RECORDS, shard, decode, shape, bar)
+            if shard.is_stored:
+                receipt = read_csv(shard.receipt)
+                bar.update(len(receipt))
+            else:
+                receipt = _write(shard, results, bar)
+            done = shard.rows.assign(shard=shard.path.name).join(receipt.set_axis(shard.rows.index))
             failed = done["reason"] != ""
             rejects.update(zip(done["id"][failed], done["reason"][failed], strict=True))
             stored.append(done[~failed])
@@ -42,23 +78,16 @@ def store_images(
     return pd.concat(stored).drop(columns=["file", "stamp", "reason"])
 
 
-def _store_shard(
-    records: Path, rows: pd.DataFrame, decode: Decoder, shape: Sequence[int], bar: tqdm
+def _write(
+    shard: _Shard, results: Iterator[tuple[str, np.ndarray] | UserError], bar: tqdm
 ) -> pd.DataFrame:
-    """Adds each row's shard, digests and reason for rejection. Reuses an earlier attempt's work."""
-    content = digest(f"{shape}{rows.drop(columns='file').to_csv()}")
-    shard = records / f"{rows['split'].iloc[0]}-{content[:12]}.tfrecord"
-    receipt = shard.with_suffix(".csv")
+    """Takes a result for each of the shard's rows, and returns the receipt."""
     outcomes: list[tuple[str, str, str]] = []
 
-    def read(path: Path) -> tuple[str, np.ndarray]:
-        content = read_file(path)
-        return digest(content), decode(content)
-
     def readable() -> Iterator[Record]:
-        labels = rows.filter(regex=f"^{LABEL}").to_numpy()
-        results = read_each(read, map(Path, rows["file"]))
-        for record, label, result in zip(rows["record"], labels, results, strict=True):
+        labels = shard.rows.filter(regex=f"^{LABEL}").to_numpy()
+        for record, label in zip(shard.rows["record"], labels, strict=True):
+            result = next(results)
             bar.update()
             if isinstance(result, UserError):
                 outcomes.append(("", "", str(result)))
@@ -69,11 +98,6 @@ def _store_shard(
             outcomes.append(("", "", "") if blank else (file_digest, digest(image.tobytes()), ""))
             yield record, label, image
 
-    # A shard with rejects is read again: a permission or a network share may have been mended.
-    if receipt.exists() and not (done := read_csv(receipt))["reason"].any():
-        bar.update(len(rows))
-    else:
-        write_shard(shard, readable())
-        done = pd.DataFrame(outcomes, columns=[*DIGESTS, "reason"])
-        write_csv(receipt, done)
-    return rows.assign(shard=shard.name).join(done.set_axis(rows.index))
+    write_shard(shard.path, readable())
+    write_csv(shard.receipt, receipt := pd.DataFrame(outcomes, columns=[*DIGESTS, "reason"]))
+    return receipt

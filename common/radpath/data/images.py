@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -63,7 +63,9 @@ def at_size(images: np.ndarray, size: int) -> np.ndarray:
     return images if images.shape[-2] == size else pixels.resize(tf.constant(images), size).numpy()
 
 
-def read_each(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T | UserError]:
+def read_each(
+    read: Callable[[Path], T], paths: Iterable[Path]
+) -> Generator[T | UserError, None, None]:
     """Each file's result, or why it has none, in order. Reads only a little ahead of the caller."""
 
     def attempt(path: Path) -> T | UserError:

@@ -42,9 +42,15 @@ def resize(image: tf.Tensor, size: int) -> tf.Tensor:
     """Antialiased bilinear resizing of one image or a batch, to uint8."""
     if image.dtype == tf.uint8 and image.shape[-3:-1] == [size, size]:
         return image
-    return tf.saturate_cast(
-        tf.round(tf.image.resize(image, [size, size], antialias=True)), tf.uint8
-    )
+    batch = image if image.shape.rank == 4 else image[None]
+    for _ in range(2):
+        # TensorFlow vectorises over channels alone, so each row goes in as one pixel's channels.
+        count, height, width, channels = tf.unstack(tf.shape(batch))
+        rows = tf.reshape(batch, [count, height, 1, width * channels])
+        rows = tf.image.resize(rows, [size, 1], antialias=True)
+        batch = tf.transpose(tf.reshape(rows, [count, size, width, channels]), [0, 2, 1, 3])
+    resized = tf.saturate_cast(tf.round(batch if image.shape.rank == 4 else batch[0]), tf.uint8)
+    return tf.ensure_shape(resized, [*image.shape[:-3], size, size, image.shape[-1]])
 
 
 def read_header(content: bytes) -> tuple[str, int]:

@@ -34,6 +34,11 @@ def plan_shards(index: pd.DataFrame) -> list[pd.DataFrame]:
     return shards
 
 
+def shard_name(rows: pd.DataFrame, content: str) -> str:
+    """Follows from the `content`, so that an earlier attempt's shard is reused only if it fits."""
+    return f"{rows['split'].iloc[0]}-{digest(content)[:12]}.tfrecord"
+
+
 def write_shard(path: Path, records: Iterable[Record]) -> None:
     with (
         atomic(path) as scratch,

@@ -30,10 +30,8 @@ _CALIBRATION_IMAGES = 100
 def export(product: Product, settings: Export) -> Path:
     """Adds a version to `settings.out`, once it has passed its check."""
     is_litert = settings.format == "litert"
-    with next_version(settings.out, LITERT_FILE if is_litert else "saved_model.pb") as (
-        scratch,
-        version,
-    ):
+    model_file = LITERT_FILE if is_litert else "saved_model.pb"
+    with next_version(settings.out, model_file) as (scratch, version):
         contract = (
             _litert(product, scratch, settings) if is_litert else _saved_model(product, scratch)
         )
@@ -42,8 +40,7 @@ def export(product: Product, settings: Export) -> Path:
         write_text(scratch / "MODEL_CARD.md", model_card(product, contract))
     say(f"{contract[-1]}\nWrote {version}. Its MODEL_CARD.md says how to call it.")
     if is_litert:
-        program = product.run.kind.split()[0]
-        say(f"Next: {program} predict --run={version} --out=RESULTS FILE_OR_DIR")
+        say(f"Next: {product.program} predict --run={version} --out=RESULTS FILE_OR_DIR")
     else:
         say(f"Next: tensorflow_model_server --model_base_path={settings.out.resolve()}")
     return version

@@ -16,6 +16,7 @@ from radpath.reports.page import Grid
 
 @dataclass(frozen=True)
 class Product:
+    program: str  # As users type it.
     run: Folder
     models: Sequence[keras.Model]
     score: Callable[[tf.Tensor], dict[str, tf.Tensor]]  # From a batch of uint8 network inputs.

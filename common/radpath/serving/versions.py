@@ -28,10 +28,8 @@ def next_version(base: Path, model_file: str) -> Iterator[tuple[Path, Path]]:
         latest = latest_version(base)
         if latest and not (latest / model_file).exists():
             raise UserError(f"{latest} has no {model_file}. Give each format its own --out.")
-        version, scratch = (
-            base / str(int(latest.name) + 1 if latest else 1),
-            base / f".version{PARTIAL}",
-        )
+        version = base / str(int(latest.name) + 1 if latest else 1)
+        scratch = base / f".version{PARTIAL}"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:
