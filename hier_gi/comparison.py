@@ -16,7 +16,7 @@ from radpath.data.safe_csv import write_csv
 from radpath.folders import Folder
 from radpath.reports.page import SYNTHETIC, Grid, Section, settings_section, write_page
 from radpath.runs import held_out_split, saved_predictions
-from radpath.scoring.intervals import resample, shown, student
+from radpath.scoring.intervals import FEWEST_PATIENTS, resample, shown, student
 
 _BOOTSTRAPS = 1000
 _FLAT, _HIERARCHICAL, _DIFFERENCE = "Flat", "Hierarchical", "Difference"
@@ -24,7 +24,8 @@ _OVER_PATIENTS = "Difference, over patients"
 _METHOD = (
     "Figures are means over the repeats, with 95% intervals from Student's t. The difference is "
     "hierarchical minus flat, paired by seed. Those intervals show the luck of training on these "
-    f"patients. The last column shows the luck of the patients, from {_BOOTSTRAPS:,} resamples."
+    f"patients. The last column shows the luck of the patients, from {_BOOTSTRAPS:,} resamples, "
+    f"if there are {FEWEST_PATIENTS} patients or more."
 )
 
 

@@ -46,10 +46,14 @@ def test_copies_of_a_patients_image_do_not_narrow_the_interval():
     assert interval(10) == pytest.approx(interval(1))
 
 
-def test_resamples_that_all_agree_show_no_interval():
-    resamples = resample(pd.Series(["a", "b"]), 1000)
-    assert shown(estimate(resamples.mean(np.array([0.0, 1.0]))), 1) == "0.5 (0.0–1.0)"
-    assert shown(estimate(resamples.mean(np.array([1.0, 1.0]))), 1) == "1.0"
+def test_there_is_no_interval_if_patients_are_few_or_resamples_all_agree():
+    def mean(*values):
+        patients = pd.Series(range(len(values)))
+        return shown(estimate(resample(patients, 1000).mean(np.array(values, float))), 1)
+
+    assert mean(0, 0, 0, 1, 1) == "0.4 (0.0–0.8)"  # The binomial's 2.5% and 97.5% points.
+    assert mean(0, 0, 1, 1) == "0.5"
+    assert mean(1, 1, 1, 1, 1) == "1.0"
 
 
 def test_the_threshold_is_youdens_and_calibration_is_as_defined():

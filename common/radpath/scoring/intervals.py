@@ -13,6 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+# With two patients, a "95%" interval runs from one to the other, and misses half of the time.
+FEWEST_PATIENTS = 5
+
 
 class Estimate(TypedDict):
     value: float
@@ -39,8 +42,12 @@ class Resamples:
 
 
 def resample(patients: pd.Series, count: int, seed: int = 0) -> Resamples:
-    """Draws patients with replacement, since the images of one patient are not independent."""
+    """Draws patients with replacement, since the images of one patient are not independent.
+
+    Too few patients are not resampled, and so their estimates have no interval.
+    """
     codes, names = pd.factorize(patients, sort=True)
+    count = count if len(names) >= FEWEST_PATIENTS else 0
     rng = np.random.default_rng(seed)
     counts = np.ones((len(names), count + 1), np.float32)
     for draw in range(1, count + 1):
@@ -76,6 +83,6 @@ def shown(figure: Estimate | float | None, digits: int = 3) -> str:
         return "–" if figure is None or math.isnan(figure) else f"{figure:.{digits}f}"
     value, low, high = (shown(figure[part], digits) for part in ("value", "low", "high"))
     dash = " to " if low.startswith("-") else "–"
-    # Resamples that all agree, as with one patient or no error, say nothing of the uncertainty.
+    # Resamples that all agree, as when there is no error, say nothing of the uncertainty.
     has_interval = "–" not in (value, low) and figure["low"] < figure["high"]
     return f"{value} ({low}{dash}{high})" if has_interval else value
