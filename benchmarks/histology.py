@@ -38,7 +38,7 @@ def filter_verdicts(data: Dataset) -> None:
 
 def probe(data: Dataset) -> None:
     """Logistic regression on frozen ResNet-18 features, with its strength chosen on dev."""
-    encoder = build_encoder("resnet18", data.shape, weights=find_weights("resnet18", None))
+    encoder = build_encoder("resnet18", data.shape, ["top"], find_weights("resnet18", None))
     encode = compile_inference(
         lambda x: {"x": encoder(x)}, tf.TensorSpec(encoder.input_shape, tf.uint8)
     )

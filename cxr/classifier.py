@@ -41,7 +41,10 @@ class Classifier:
 def load_classifier(run: Folder) -> Classifier:
     findings, members = tuple(run.details["classes"]), run.details["members"]
     size = run.settings["image_size"]
-    networks = tuple(build_network(one["arch"], size, [0.5] * len(findings)) for one in members)
+    networks = tuple(
+        build_network(one["arch"], size, [0.5] * len(findings), pooling=one["pooling"])
+        for one in members
+    )
     for network, member in zip(networks, members, strict=True):
         load_model(network, run.path / member["file"])
     shares = np.array([member["shares"] for member in members], np.float32)

@@ -20,20 +20,31 @@ def build_network(
     prevalence: Sequence[float] | np.ndarray,
     weights: Path | None = None,
     sync_batch_norm: bool = False,
+    pooling: str = "mean",
 ) -> keras.Model:
     """Maps uint8 [size, size, 1] to "logits", whose sigmoids are the scores of the findings."""
     encoder = build_encoder(arch, (size, size, 1), weights=weights, sync_batch_norm=sync_batch_norm)
-    features = keras.Input(encoder.output_shape[1:], name="features")
+    features = keras.Input((None, None, encoder.output_shape[-1]), name="features")
     dense = keras.layers.Dense(
         len(prevalence),
         kernel_initializer=keras.initializers.RandomNormal(stddev=1e-3),
         dtype="float32",
         name="findings",
     )
-    head = keras.Model(features, {"logits": dense(features)}, name="head")
+    if pooling == "mean":
+        logits = dense(keras.ops.mean(features, axis=(1, 2)))
+    else:
+        logits = _log_mean_exp(dense(features))
+    head = keras.Model(features, {"logits": logits}, name="head")
     # Starting at each finding's prevalence spares the first epochs from learning only that.
     dense.bias.assign(np.log(prevalence) - np.log1p(-np.asarray(prevalence)))
     return attach(encoder, head)
+
+
+def _log_mean_exp(logits: keras.KerasTensor) -> keras.KerasTensor:
+    """Averages the cells' odds, so that a small finding is not drowned by the healthy cells."""
+    odds = keras.ops.exp(keras.ops.clip(logits, -80, 80))  # Within float32's range.
+    return keras.ops.log(keras.ops.mean(odds, axis=(1, 2)))
 
 
 def masked_loss(targets: np.ndarray) -> Loss:

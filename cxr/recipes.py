@@ -23,6 +23,7 @@ class Recipe:
     head_steps: int = 0  # If set, the head trains for about this long instead of for `epochs`.
     one_cycle: bool = False
     freeze_early_stages: bool = False  # In mode F.
+    pooling: str = "mean"  # In modes R and F. Mode O sees only the features' means.
     largest_size: int = 2048
 
 
@@ -30,11 +31,12 @@ RECIPES = {
     "paper": Recipe(epochs=6, rate=1e-4, head_rate=1e-4),
     "fast": Recipe(
         epochs=3,
-        rate=2e-4,
+        rate=3e-4,
         head_rate=1e-3,
         head_steps=800,
         one_cycle=True,
         freeze_early_stages=True,
+        pooling="log_mean_exp",
         largest_size=224,
     ),
 }
@@ -47,6 +49,7 @@ class Plan:
     arch: str
     mode: str
     recipe: str
+    pooling: str
     uncertain: str
     blank: str
     epochs: int
@@ -76,6 +79,7 @@ def plan_run(settings: Train, data: Dataset) -> tuple[Plan, Path | None]:
         arch=settings.arch,
         mode=settings.mode,
         recipe=settings.recipe,
+        pooling="mean" if settings.mode == "O" else recipe.pooling,
         uncertain=",".join(settings.uncertain),
         blank=settings.blank,
         epochs=settings.epochs or recipe.epochs,

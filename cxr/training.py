@@ -55,11 +55,12 @@ def train_run(
                 )
                 for split, out in trained.outputs.items()
             }
+            member = {"arch": plan.arch, "pooling": plan.pooling, "file": MODEL}
             run = finish_run(
                 run,
                 data,
                 predictions,
-                members=[{"arch": plan.arch, "file": MODEL, "shares": [1.0] * len(data.classes)}],
+                members=[member | {"shares": [1.0] * len(data.classes)}],
                 thresholds=choose_thresholds(predictions["dev"]),
                 training=trained.summary,
             )
@@ -77,7 +78,7 @@ def plan_course(
 
     def build() -> keras.Model:
         network = build_network(
-            plan.arch, plan.image_size, prevalence, weights, plan.sync_batch_norm
+            plan.arch, plan.image_size, prevalence, weights, plan.sync_batch_norm, plan.pooling
         )
         if head:
             load_model(network.get_layer("head"), head / MODEL)

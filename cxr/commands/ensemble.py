@@ -79,7 +79,7 @@ def _write(path: Path, method: str, members: list[Folder], shares: np.ndarray) -
             classes=first.details["classes"],
             data=first.details["data"] | {"path": os.path.relpath(data.resolve(), path.resolve())},
             members=[
-                {"arch": member.settings["arch"], "file": file, "shares": share.tolist()}
+                member.details["members"][0] | {"file": file, "shares": share.tolist()}
                 for member, file, share in zip(members, files, shares, strict=True)
             ],
             thresholds=choose_thresholds(blended["dev"]),

@@ -25,11 +25,11 @@ Method = Callable[[np.ndarray], Saliency]
 
 def rise(classifier: Classifier, masks: Masks) -> Method:
     def score_masked(image: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
-        def logits(network: keras.Model) -> tf.Tensor:
-            features = tf.reduce_mean(_top_map(network, image, batch[..., None]), axis=(1, 2))
-            return network.get_layer("head")(features)["logits"]
-
-        return classifier.blend([logits(network) for network in classifier.networks])
+        logits = [
+            network.get_layer("head")(_top_map(network, image, batch[..., None]))["logits"]
+            for network in classifier.networks
+        ]
+        return classifier.blend(logits)
 
     size = classifier.size
     score = compile_inference(
@@ -45,13 +45,13 @@ def rise(classifier: Classifier, masks: Masks) -> Method:
 
 
 def grad_cam(classifier: Classifier) -> Method:
-    """The head is linear in the pooled map, so Grad-CAM's mean gradients are its weights."""
+    """Under either pooling, Grad-CAM's mean gradients are in proportion to the head's weights."""
 
     def maps_of(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         logits, maps = [], []
         for network, shares in zip(classifier.networks, classifier.shares, strict=True):
             top, head = _top_map(network, image), network.get_layer("head")
-            logits.append(head(tf.reduce_mean(top, axis=(1, 2)))["logits"])
+            logits.append(head(top)["logits"])
             evidence = tf.nn.relu(tf.tensordot(top, head.get_layer("findings").kernel.value, 1))
             maps.append(tf.image.resize(evidence, image.shape[1:3]) * shares)
         return classifier.blend(logits)[0], tf.transpose(tf.add_n(maps)[0], [2, 0, 1])

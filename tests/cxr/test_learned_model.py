@@ -87,11 +87,10 @@ def test_grad_cam_equals_its_definition_by_gradients(run, images, tmp_path):
         name = max(maps, key=lambda name: maps[name].max())
         found, column = maps[name], list(maps).index(name)
     with tf.GradientTape() as tape:
-        logit = network.get_layer("head")(tf.reduce_mean(top, (1, 2)))["logits"][0, column]
+        logit = network.get_layer("head")(top)["logits"][0, column]
     weights = tf.reduce_mean(tape.gradient(logit, top), (1, 2))
-    expected = tf.image.resize(tf.nn.relu(tf.reduce_sum(top * weights, -1, True)), (64, 64))[
-        0, ..., 0
-    ]
+    evidence = tf.nn.relu(tf.reduce_sum(top * weights, -1, True))
+    expected = tf.image.resize(evidence, (64, 64))[0, ..., 0]
     assert_allclose(found / found.max(), expected / np.max(expected), atol=1e-4)
 
 
@@ -133,6 +132,7 @@ def test_litert_is_int8_scores_alike_and_is_refused_if_it_loses_auc(
         run / "model.safetensors"
     ).stat().st_size
     quantised = cxr.predict(run=tmp_path / "lite", out=tmp_path / "scores.csv", inputs=images)
+    assert quantised["Cardiomegaly"].nunique() == len(images)
     assert 0 < np.abs(quantised.iloc[:, 1:] - scores).mean(axis=None) < 0.01
     monkeypatch.setattr(export, "quantize", lambda *_: (version / "model.tflite").read_bytes())
     monkeypatch.setattr(

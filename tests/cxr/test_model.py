@@ -6,7 +6,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from cxr.findings import BLANK, UNCERTAIN
-from cxr.model import crop_and_flip, masked_loss
+from cxr.model import build_network, crop_and_flip, masked_loss
 from cxr.uncertainty import policy_per_finding, target_table
 from radpath.errors import UserError
 
@@ -30,6 +30,16 @@ def test_the_loss_and_its_gradient_under_each_policy(policy, blank, likelihood, 
     assert_allclose(loss, [-math.log(likelihood) / 4], rtol=1e-6)
     # A masked label has the gradient of a target that equals its score: none.
     assert_allclose(tape.gradient(loss, logits)[0], np.subtract(SCORES, targets) / 4, atol=1e-7)
+
+
+@pytest.mark.parametrize(("pooling", "odds"), [("mean", 4.0), ("log_mean_exp", 8.5)])
+def test_the_head_averages_the_cells_logits_or_their_odds(pooling, odds):
+    head = build_network("resnet18", 32, [0.5], pooling=pooling).get_layer("head")
+    head.set_weights([np.eye(512, 1), np.zeros(1)])
+    cells = np.zeros((1, 1, 2, 512), np.float32)
+    cells[0, 0, :, 0] = np.log([1, 16])
+    assert_allclose(np.exp(head(cells)["logits"]), [[odds]], rtol=1e-5)
+    assert np.isfinite([head(sign * 1e3 * (cells + 1))["logits"] for sign in (1, -1)]).all()
 
 
 def test_policies_can_differ_by_finding():

@@ -1,4 +1,4 @@
-"""A backbone as an encoder from pixels to one vector, and a head on top of it."""
+"""A backbone as an encoder from pixels to features, and a head on top of it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,17 +13,18 @@ from radpath.nets.layers import Normalize
 def build_encoder(
     arch: str,
     shape: tuple[int, int, int],
-    maps: Sequence[str] = ("top",),
+    pooled: Sequence[str] = (),
     weights: Path | None = None,
     sync_batch_norm: bool = False,
 ) -> keras.Model:
-    """Maps uint8 pixels to the global averages of the backbone's `maps`, side by side."""
+    """Maps uint8 pixels to the backbone's top map, or to its `pooled` maps' averages in a row."""
     pixels = keras.Input(shape, dtype="uint8", name="pixels")
     normalized = Normalize(ARCHITECTURES[arch].mean, ARCHITECTURES[arch].std)(pixels)
     backbone = build_backbone(arch, shape[0], weights=weights, sync_batch_norm=sync_batch_norm)
     found = backbone(normalized)
-    pooled = [keras.layers.GlobalAveragePooling2D(name=f"{m}_pool")(found[m]) for m in maps]
-    return keras.Model(pixels, keras.ops.concatenate(pooled, axis=-1), name="encoder")
+    means = [keras.layers.GlobalAveragePooling2D(name=f"{m}_pool")(found[m]) for m in pooled]
+    features = keras.ops.concatenate(means, axis=-1) if pooled else found["top"]
+    return keras.Model(pixels, features, name="encoder")
 
 
 def attach(encoder: keras.Model, head: keras.Model) -> keras.Model:

@@ -9,7 +9,8 @@ import tensorflow as tf
 from radpath.serving.product import Product
 
 # In int8, scores would move in steps of 1/256, and a rare finding's would all be tied.
-_KEPT_IN_FLOAT = ["MEAN", "FULLY_CONNECTED", "LOGISTIC", "SOFTMAX"]
+_POOLING = ["MEAN", "MINIMUM", "MAXIMUM", "EXP", "LOG"]
+_KEPT_IN_FLOAT = [*_POOLING, "FULLY_CONNECTED", "LOGISTIC", "SOFTMAX"]
 
 
 def quantize(product: Product, images: Sequence[np.ndarray], scratch: str) -> bytes:

@@ -49,6 +49,9 @@ class Features:
     def _scorer(self) -> Scorer:
         def encode(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
             with fixed_weights():
-                return {"features": self.encoder(pixels, training=False)}
+                features = self.encoder(pixels, training=False)
+            # A map is averaged to one cell. Whole, CheXpert's would take tens of gigabytes.
+            cells = range(1, features.shape.rank - 1)
+            return {"features": tf.reduce_mean(features, list(cells), keepdims=True)}
 
         return make_scorer(encode, self.setup.devices, self.setup.batch_size)
