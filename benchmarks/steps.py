@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from benchmarks.harness import ask_peer, best_time, report
+from cxr.augmentation import crop_and_flip
 from cxr.kinds import DATA
-from cxr.model import crop_and_flip
 from cxr.settings import Train
 from cxr.study.pace import measure_pace
 from radpath.data.dataset import open_dataset

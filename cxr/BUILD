@@ -2,7 +2,16 @@ load("//tools:python.bzl", "py_binary", "py_library")
 
 package(default_visibility = ["//visibility:public"])
 
-_TRAINING = ["classifier.py", "metrics.py", "model.py", "recipes.py", "report.py", "training.py", "uncertainty.py"]
+_TRAINING = [
+    "augmentation.py",
+    "classifier.py",
+    "metrics.py",
+    "model.py",
+    "recipes.py",
+    "report.py",
+    "training.py",
+    "uncertainty.py",
+]
 
 # Flags, labels, images and the demo set.
 py_library(

@@ -1,4 +1,4 @@
-"""The network, its loss and its augmentation."""
+"""The network and its loss."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,6 @@ import tensorflow as tf
 from cxr.findings import BLANK
 from radpath.nets.encoders import attach, build_encoder
 from radpath.scoring.predictions import UNKNOWN
-from radpath.training.feeds import Augment
 from radpath.training.steps import Loss
 
 
@@ -56,21 +55,3 @@ def masked_loss(targets: np.ndarray) -> Loss:
         return {"loss": tf.reduce_mean(tf.where(target == UNKNOWN, 0.0, losses), axis=-1)}
 
     return loss
-
-
-def crop_and_flip(min_area: float, flip: bool) -> Augment:
-    """A random square of `min_area` to all of the image, at the image's size, perhaps mirrored."""
-
-    def augment(image: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        area, down, across, coin = tf.unstack(tf.random.stateless_uniform([4], seed))
-        side = tf.sqrt(min_area + (1 - min_area) * area)
-        top, left = down * (1 - side), across * (1 - side)
-        # Just short of 1, since rounding past the edge would draw a black line there.
-        box = tf.minimum([top, left, top + side, left + side], 1 - 1e-6)
-        if flip:
-            box = tf.where(coin < 0.5, tf.gather(box, [0, 3, 2, 1]), box)
-            box = tf.maximum(box, 1e-6)
-        crop = tf.image.crop_and_resize(image[None], box[None], [0], image.shape[:2])[0]
-        return tf.cast(crop + 0.5, tf.uint8)
-
-    return augment

@@ -22,7 +22,8 @@ class Recipe:
     head_rate: float
     head_steps: int = 0  # If set, the head trains for about this long instead of for `epochs`.
     one_cycle: bool = False
-    freeze_early_stages: bool = False  # In mode F.
+    freeze_early_stages: bool = False  # In mode F, as is the jitter.
+    jitter: bool = False
     pooling: str = "mean"  # In modes R and F. Mode O sees only the features' means.
     largest_size: int = 2048
 
@@ -30,12 +31,13 @@ class Recipe:
 RECIPES = {
     "paper": Recipe(epochs=6, rate=1e-4, head_rate=1e-4),
     "fast": Recipe(
-        epochs=3,
+        epochs=6,
         rate=3e-4,
         head_rate=1e-3,
         head_steps=800,
         one_cycle=True,
         freeze_early_stages=True,
+        jitter=True,
         pooling="log_mean_exp",
         largest_size=224,
     ),

@@ -9,10 +9,11 @@ import keras
 import numpy as np
 from scipy.special import expit
 
+from cxr.augmentation import crop_and_flip, with_jitter
 from cxr.findings import BLANK
 from cxr.kinds import RUN
 from cxr.metrics import choose_thresholds, dev_figures, label_predictions
-from cxr.model import build_network, crop_and_flip, masked_loss
+from cxr.model import build_network, masked_loss
 from cxr.recipes import RECIPES, Plan, plan_run
 from cxr.settings import Train
 from cxr.uncertainty import policy_per_finding, target_table, truth
@@ -98,6 +99,7 @@ def plan_course(
     def rate(default: float) -> float:
         return default if plan.learning_rate is None else plan.learning_rate
 
+    crop = crop_and_flip(plan.min_crop, plan.flip)
     head_epochs = min(20, math.ceil(recipe.head_steps * plan.batch_size / len(training)))
     return Course(
         build,
@@ -105,5 +107,5 @@ def plan_course(
         if plan.mode == "R" or head
         else lesson(rate(recipe.head_rate), head_epochs or plan.epochs),
         network=None if plan.mode == "O" else lesson(rate(recipe.rate), plan.epochs),
-        augment=crop_and_flip(plan.min_crop, plan.flip),
+        augment=with_jitter(crop) if recipe.jitter and plan.mode == "F" else crop,
     )

@@ -5,8 +5,9 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+from cxr.augmentation import crop_and_flip, with_jitter
 from cxr.findings import BLANK, UNCERTAIN
-from cxr.model import build_network, crop_and_flip, masked_loss
+from cxr.model import build_network, masked_loss
 from cxr.uncertainty import policy_per_finding, target_table
 from radpath.errors import UserError
 
@@ -57,3 +58,17 @@ def test_crops_keep_80_to_100_percent_of_the_area_and_half_are_mirrored():
     assert crops.min() >= 50
     assert 0.79 < min(spans**2) < 0.82 and 0.98 < max(spans**2) <= 1
     assert 0.4 < np.mean(spans < 0) < 0.6
+
+
+def test_jitter_turns_about_the_middle_by_up_to_a_fifth_of_a_radian():
+    image = np.zeros((101, 101, 1), np.uint8)
+    image[49:52, 20:81] = 200
+    jitter, angles, middles = with_jitter(lambda same, _: same), [], []
+    for number in range(100):
+        moved = jitter(tf.constant(image), tf.constant([0, number], tf.int64))
+        rows, columns = np.nonzero(moved[..., 0] > 110)
+        angles.append(np.arctan(np.polyfit(columns, rows, 1)[0]))
+        middles.append([rows.mean(), columns.mean()])
+    assert_allclose([min(angles), max(angles)], [-0.2, 0.2], atol=0.03)
+    assert_allclose(np.mean(middles, axis=0), 50, atol=1)
+    assert 5 < np.abs(np.subtract(middles, 50)).max() < 9
