@@ -63,7 +63,9 @@ def call(interface: str, package: str, name: str, flags: dict[str, Any]) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=int, default=1, help="times as many images and tiles")
+    parser.add_argument(
+        "--scale", type=int, default=1, help="times as many radiographs, and as wide slides"
+    )
     parser.add_argument("--interfaces", nargs="+", choices=_INTERFACES, default=_INTERFACES)
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

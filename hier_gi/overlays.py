@@ -1,11 +1,13 @@
 """A slide's tile scores as a heat map, and as GeoJSON for QuPath."""
 
 import io
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -17,6 +19,7 @@ from radpath.reports.plots import STYLE
 
 _PANEL_INCHES = 5.5
 _OPACITY = 0.55
+_KEYS_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,8 @@ def heat_map(slide: ScoredSlide, title: str) -> bytes:
     heat, classes = np.full((rows, columns), np.nan), np.zeros((rows, columns, 4))
     heat[cells], classes[cells] = slide.scores[:, leading], _colours(len(names))[called]
 
-    aspect = np.clip(tiles.size[1] / tiles.size[0], 0.3, 1.6)
-    figure = Figure((2 * _PANEL_INCHES + 1, _PANEL_INCHES * aspect + 1.3), layout="constrained")
-    left, right = figure.subplots(1, 2)
+    present, counts = np.unique(called, return_counts=True)
+    figure, (left, bar, right) = _lay_out(tiles.size[1] / tiles.size[0], len(present))
     step = max(1, max(tiles.thumbnail.shape) // 1000)
     picture = tiles.thumbnail[::step, ::step]
     height, width = np.array(picture.shape[:2]) * step * tiles.downsample
@@ -77,18 +79,31 @@ def heat_map(slide: ScoredSlide, title: str) -> bytes:
         axes.set_axis_off()
     over = {"extent": (0, columns * tiles.side, rows * tiles.side, 0), "interpolation": "nearest"}
     drawn = left.imshow(heat, cmap="viridis", vmin=0, vmax=1, alpha=_OPACITY, **over)
-    figure.colorbar(drawn, ax=left, shrink=0.7)
-    left.set_title(f"Score of {names[leading]}")
+    figure.colorbar(drawn, cax=bar)
+    left.set_title(f"Score of {names[leading]}", y=1)
     right.imshow(classes, alpha=_OPACITY, **over)
-    right.set_title("Class of each tile")
+    right.set_title("Class of each tile", y=1)
     keys = [
         Patch(color=_colours(len(names))[fine], alpha=_OPACITY, label=f" {names[fine]} ({count:,})")
-        for fine, count in zip(*np.unique(called, return_counts=True), strict=True)
+        for fine, count in zip(present, counts, strict=True)
     ]
-    figure.legend(handles=keys, loc="outside lower right", ncols=4, frameon=False)
+    figure.legend(handles=keys, loc="lower right", ncols=_KEYS_IN_A_ROW, frameon=False)
     figure.suptitle(title, fontsize=12)
     figure.savefig(png := io.BytesIO(), format="png", dpi=110, pil_kwargs={"compress_level": 1})
     return png.getvalue()
+
+
+def _lay_out(aspect: float, keys: int) -> tuple[Figure, list[Axes]]:
+    """Two panels with a colour bar between. A layout engine would draw everything twice."""
+    panel = _PANEL_INCHES * min(max(aspect, 0.3), 1.6)
+    bottom = 0.3 + 0.2 * math.ceil(keys / _KEYS_IN_A_ROW)
+    width, height = 2 * _PANEL_INCHES + 1, bottom + panel + 0.75
+    figure = Figure((width, height))
+    spans = (0.1, _PANEL_INCHES), (_PANEL_INCHES + 0.2, 0.15), (_PANEL_INCHES + 0.9, _PANEL_INCHES)
+    return figure, [
+        figure.add_axes((left / width, bottom / height, across / width, panel / height))
+        for left, across in spans
+    ]
 
 
 def _colours(count: int) -> np.ndarray:
