@@ -77,11 +77,12 @@ def heat_map(slide: ScoredSlide, title: str) -> bytes:
         axes.imshow(picture, extent=(0, width, height, 0))
         axes.set(xlim=(0, tiles.size[0]), ylim=(tiles.size[1], 0))
         axes.set_axis_off()
-    over = {"extent": (0, columns * tiles.side, rows * tiles.side, 0), "interpolation": "nearest"}
-    drawn = left.imshow(heat, cmap="viridis", vmin=0, vmax=1, alpha=_OPACITY, **over)
+    extent = (0, columns * tiles.side, rows * tiles.side, 0)
+    over: dict[str, Any] = {"extent": extent, "interpolation": "nearest", "alpha": _OPACITY}
+    drawn = left.imshow(heat, cmap="viridis", vmin=0, vmax=1, **over)
     figure.colorbar(drawn, cax=bar)
     left.set_title(f"Score of {names[leading]}", y=1)
-    right.imshow(classes, alpha=_OPACITY, **over)
+    right.imshow(classes, **over)
     right.set_title("Class of each tile", y=1)
     keys = [
         Patch(color=_colours(len(names))[fine], alpha=_OPACITY, label=f" {names[fine]} ({count:,})")
