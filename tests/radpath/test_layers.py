@@ -148,15 +148,23 @@ def test_winograd_and_its_gradients_equal_the_sums_that_define_them(size):
 
 
 @pytest.mark.parametrize(
-    ("filters", "window", "stride"),
-    [(64, 1, 1), (64, 3, 1), (64, 3, 2), (None, 5, 1), (None, 5, 2)],
+    ("filters", "window", "options"),
+    [
+        (64, 1, {}),
+        (64, 3, {}),
+        (64, 3, {"padded": False}),
+        (64, 3, {"stride": 2}),
+        (None, 5, {}),
+        (None, 5, {"stride": 2}),
+    ],
 )
 def test_a_convolution_and_its_gradients_are_the_same_in_training_and_inference(
-    filters, window, stride
+    filters, window, options
 ):
-    layer = Conv(filters, (window, window), stride, initializer=keras.initializers.HeNormal(0))
+    layer = Conv(filters, (window, window), initializer=keras.initializers.HeNormal(0), **options)
     x = tf.constant(noise(2, 17, 18, 64))
     assert winograd.pays(17, 18, 64)
+    assert_allclose(layer(x, training=True), layer(x), atol=2e-4)
     for tuned, plain in zip(with_gradients(layer, x), with_gradients(layer, x, False), strict=True):
         assert_allclose(tuned, plain, atol=1e-4 * np.abs(plain).max())
 
